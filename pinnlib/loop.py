@@ -102,10 +102,11 @@ def iterate(
     require_memory(4 * steps, f"The history of {steps:,} steps", "Take fewer steps.")
     offset = past.steps if past else 0
     log = _Log(record or {}, record_at, steps, past)
-    first = method.advance(method.state, 1, np.inf)[1]
+    # A state's loss comes with the step that leaves it, so the loop keeps one step ahead.
+    ahead, first = method.advance(method.state, 1, np.inf)
     if not np.isfinite(first[0]):
         raise ValueError("The initial loss is not finite. Check the operators, or rescale.")
-    ceiling = BLOW_UP * max(first[0], 1)
+    ceiling = BLOW_UP * max(float(first[0]), 1)  # A NumPy float would compile the loop again.
     losses = np.concatenate([past.loss if past else first, np.empty(steps)])
     # One assignment moves both on, so an interrupt never finds them out of step.
     done, state = 0, method.state
@@ -118,7 +119,7 @@ def iterate(
                 if done == steps or status == "diverged":
                     break
                 count, began = min(length, log.next_after(done) - done), time.perf_counter()
-                reached, values = _sound_steps(method.advance, state, count, ceiling)
+                reached, ahead, values = _sound_steps(method.advance, state, ahead, count, ceiling)
                 losses[offset + done + 1 :][: len(values)] = values
                 done, state = done + len(values), reached
                 bar.set_postfix_str(f"loss {losses[offset + done]:.2e}", refresh=False)
@@ -148,15 +149,21 @@ def iterate(
     )
 
 
-def _sound_steps(advance: Advance, state: Any, count: int, ceiling: float) -> tuple[Any, Floats]:
-    """Up to `count` steps, and the loss after each, stopping short of a loss over the ceiling."""
-    reached, losses = advance(state, count, ceiling)
+def _sound_steps(
+    advance: Advance, state: Any, ahead: Any, count: int, ceiling: float
+) -> tuple[Any, Any, Floats]:
+    """Up to `count` steps from `state`, stopping short of a loss over the ceiling.
+
+    Gives the state reached, the one ahead of it, and the loss after each step.
+    """
+    reached, losses = advance(ahead, count - 1, ceiling)
+    if np.all(losses < ceiling):
+        ahead, last = advance(reached, 1, ceiling)
+        losses = np.append(losses, last)
     if losses[-1] < ceiling:
-        losses = np.append(losses, advance(reached, 1, ceiling)[1])
-    if losses[-1] < ceiling:
-        return reached, losses[1:]
+        return reached, ahead, losses
     # Replaying once is cheaper than copying the state at every step.
-    return advance(state, len(losses) - 2, ceiling)[0], losses[1:-1]
+    return advance(state, len(losses) - 1, ceiling)[0], None, losses[:-1]
 
 
 def _next_length(length: int, count: int, seconds: float) -> int:

@@ -124,6 +124,38 @@ def test_other_methods_diverge_the_same_way(net, ten):
         assert pl.loss(run.network, ten) == pytest.approx(run.loss[-1])
 
 
+def counted_sgd(taken, traced, explode_at=-1):
+    """SGD that notes each step it takes and each time it is traced, and can be made to blow up."""
+
+    def update(gradient, count, net=None):
+        traced.append(None)
+        jax.debug.callback(lambda k: taken.append(int(k)), count)
+        rate = jnp.where(count == explode_at, 1e9, 1e-4)
+        return jax.tree.map(lambda g: -rate * g, gradient), count + 1
+
+    return optax.GradientTransformation(lambda net: np.int32(0), update)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("size", [0.01, 10])
+def test_the_loop_compiles_once_and_repeats_no_step(net, ten, dtype, size):
+    taken, traced, start = [], [], net.replace(a=size * net.a, dtype=dtype)
+    record = {"size": lambda net: net.size}
+    pl.train(start, ten, counted_sgd(taken, traced), 30, record=record, record_at=[1, 2, 20])
+    jax.effects_barrier()
+    assert len(traced) == 1
+    assert sorted(taken) == list(range(31))  # The last one gives the final loss.
+
+
+@pytest.mark.parametrize("step", [0, 1, 2, 7, 8, 9, 11])
+def test_divergence_is_placed_exactly_wherever_it_falls_in_a_stretch(net, ten, step):
+    with pytest.warns(RuntimeWarning, match=f"diverged at step {step + 1};"):
+        run = pl.train(net, ten, counted_sgd([], [], explode_at=step), 12)
+    sound = pl.descend(net, ten, step, 1e-4)
+    assert_close(run.loss, sound.loss, 1e-12)
+    assert_close(run.network, sound.network, 1e-12)
+
+
 def test_an_interrupt_keeps_the_progress(net, ten):
     calls = []
 
