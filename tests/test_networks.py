@@ -99,6 +99,7 @@ def test_relu_is_for_first_order_operators_only():
         ("Cubics", 4, 45, 512, "relu3"),
         ("Streams", 1, 4, (5,), "relu3"),
         ("Streams", 2, 4, (40, 6), "relu3"),
+        ("Streams", 9, 4, (40, 3, 5), "tanh"),  # The thin layer is a hidden one.
         ("Streams", 3, 4, (7, 6, 5), "tanh"),
         ("Autodiff", 2, 4, 20, "relu3"),
         ("Autodiff", 2, 4, (7, 6), "tanh"),

@@ -9,6 +9,7 @@ So a row needs one stream for the value, one for Dz and one for each nonzero μ_
 heat equation and one for a Dirichlet condition. All streams share each layer's matrix product.
 """
 
+from functools import reduce
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
@@ -20,10 +21,24 @@ from pinnlib.activations import activate
 from pinnlib.networks import MLP, Network
 from pinnlib.problem import Condition, Problem
 
+_THIN = 8  # The most rows of a layer, its bias included, for which outer products are faster.
+
 
 def is_wide(net: Network) -> bool:
     """Whether a deep network's layers are long enough to vectorise over, in place of its points."""
     return isinstance(net, MLP) and max(net.widths) > 32
+
+
+@jax.custom_jvp
+def _thin_product(x: jax.Array, w: jax.Array) -> jax.Array:
+    """`x.T @ w` as a sum of outer products, which XLA fuses with the activation that follows."""
+    return reduce(jnp.add, map(jnp.outer, x, w))
+
+
+@_thin_product.defjvp
+def _thin_product_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    (x, w), (dx, dw) = primals, tangents
+    return _thin_product(x, w), x.T @ dw + dx.T @ w  # The gradient is faster as a matrix product.
 
 
 class _Part(NamedTuple):
@@ -85,7 +100,10 @@ class Streams(NamedTuple):
         joined, carrier = (jnp.moveaxis(x, 1, point_axis) for x in (self.inputs, self.inputs[-1:]))
         for w, bias in zip(net.weights[:-1], net.biases[:-1], strict=True):
             layer = jnp.vstack([w, bias])
-            z = joined @ layer if wide else layer.T @ joined
+            if not wide:
+                z = layer.T @ joined
+            else:
+                z = _thin_product(joined.T, layer) if len(layer) <= _THIN else joined @ layer
             pieces = iter(jnp.split(z, ends[:-1], point_axis))
             streams = [
                 step(part, net.activation, neuron_axis, list(islice(pieces, len(part.inputs))))
