@@ -15,7 +15,7 @@ from pinnlib.networks import Network
 from pinnlib.plans import Plan, choose_plan
 from pinnlib.precision import precision
 from pinnlib.problem import Problem
-from pinnlib.residual import plan_loss
+from pinnlib.residual import loss_and_gradient
 from pinnlib.runs import Run
 from pinnlib.sharding import Sharded, check_mesh, gather, scatter
 from pinnlib.spectra import largest_eigenvalue
@@ -110,14 +110,14 @@ def _moved(net: Network, gradient: Network, length: Any) -> Network:
 
 
 def _euler(net: Network, plan: Plan, eta: jax.Array) -> tuple[Network, jax.Array]:
-    value, gradient = jax.value_and_grad(plan_loss)(net, plan)
+    value, gradient = loss_and_gradient(net, plan)
     return _moved(net, gradient, eta), value
 
 
 def _runge_kutta(net: Network, plan: Plan, h: jax.Array) -> tuple[Network, jax.Array]:
     def stage(carry: Any, row: jax.Array) -> tuple[Any, jax.Array]:
         (probe, end), (weight, reach) = carry, row
-        value, gradient = jax.value_and_grad(plan_loss)(probe, plan)
+        value, gradient = loss_and_gradient(probe, plan)
         return (_moved(net, gradient, reach), _moved(end, gradient, weight)), value
 
     tableau = np.array([[1 / 6, 0.5], [1 / 3, 0.5], [1 / 3, 1], [1 / 6, 0]], net.dtype)

@@ -45,7 +45,9 @@ def compiled(step: Callable[..., Any], *constants: Any) -> Advance:
 
     def advance(state: Any, count: int, ceiling: float) -> tuple[Any, Floats]:
         parts = jax.tree.leaves(state, lambda x: isinstance(x, Network))
-        fuse_products = not any(is_wide(x) and x.dtype == "float32" for x in parts)
+        fuse_products = not any(
+            is_wide(x) and max(x.widths) < 256 and x.dtype == "float32" for x in parts
+        )
         taken, state, losses = _stretch(fuse_products)(step, state, constants, count, ceiling)
         return state, np.asarray(losses, float)[: int(taken)]
 
@@ -67,7 +69,7 @@ def _stretch(fuse_products: bool) -> Callable[..., Any]:
         return jax.lax.while_loop(go_on, body, (0, state, jnp.zeros(_LONGEST_STRETCH)))
 
     # On a CPU, XLA's plain loops beat its library fusions at all but matrix products, and at
-    # those too for a wide, deep network in float32.
+    # those too for a deep network of middling width in float32.
     fusions = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT" if fuse_products else ""
     options = {"xla_cpu_experimental_ynn_fusion_type": fusions}
     try:

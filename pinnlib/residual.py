@@ -1,11 +1,13 @@
 """The residuals and the loss: equations (11)-(13)."""
 
+from functools import partial
 from typing import Any
 
 import jax
 
 from pinnlib.networks import Network
 from pinnlib.plans import Plan, choose_plan
+from pinnlib.plans.tiles import Tiled
 from pinnlib.precision import evaluate
 from pinnlib.problem import Problem
 
@@ -28,6 +30,14 @@ def loss(net: Network, problem: Problem) -> Any:
 def plan_loss(net: Network, plan: Plan) -> jax.Array:
     r = plan.residuals(net)
     return r @ r / 2
+
+
+def loss_and_gradient(net: Any, plan: Plan) -> tuple[jax.Array, Any]:
+    both = partial(jax.value_and_grad(plan_loss), net)
+    if isinstance(plan, Tiled):
+        # Differentiating through the branch would store the intermediates of both sides.
+        return jax.lax.cond(plan.halves.fit(net), lambda: both(plan.halves), lambda: both(plan))
+    return both(plan)
 
 
 @jax.jit

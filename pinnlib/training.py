@@ -14,7 +14,7 @@ from pinnlib.monitors import Monitor
 from pinnlib.networks import Network
 from pinnlib.plans import Plan, choose_plan
 from pinnlib.problem import Problem
-from pinnlib.residual import plan_loss
+from pinnlib.residual import loss_and_gradient, plan_loss
 from pinnlib.runs import Run
 from pinnlib.validation import whole_number
 
@@ -59,7 +59,7 @@ class _Step:
 
     def __call__(self, state: tuple[Any, Any], plan: Plan) -> tuple[Any, jax.Array]:
         (net, own), objective = state, partial(plan_loss, plan=plan)
-        value, gradient = jax.value_and_grad(objective)(net)
+        value, gradient = loss_and_gradient(net, plan)
         update = optax.with_extra_args_support(self.optimizer).update
         change, own = update(gradient, own, net, value=value, grad=gradient, value_fn=objective)
         return (optax.apply_updates(net, change), own), value

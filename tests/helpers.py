@@ -29,7 +29,7 @@ def reference(name):
     return pl.Problem(conditions), data
 
 
-def general_problem(dim, n=4, seed=0, nonlinear=False):
+def general_problem(dim, n=4, seed=0, nonlinear=False, span=(-0.6, 0.6)):
     """Variable coefficients, an unsymmetric Hessian term, a constant term, data and weights."""
     rng = np.random.default_rng(seed)
     A, b = rng.normal(size=(dim, dim)), rng.normal(size=dim)
@@ -39,7 +39,7 @@ def general_problem(dim, n=4, seed=0, nonlinear=False):
         return linear + u * du[0] if nonlinear else linear
 
     def points(k):
-        return rng.uniform(-0.6, 0.6, (k, dim))
+        return rng.uniform(*span, (k, dim))
 
     return pl.Problem(
         [

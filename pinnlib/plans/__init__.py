@@ -6,6 +6,7 @@ A plan is a problem laid out as arrays for one kind of network: a pytree with a 
     Features   TwoLayer, linear operators: every neuron at every point
     Cubics     the same for ReLU³, faster with many neurons and many points
     Streams    MLP, linear operators: derivatives carried forward in one pass
+    Tiled      the same for ReLU³, with a faster gradient for wide layers in few dimensions
     Autodiff   anything else
 """
 
@@ -22,6 +23,7 @@ from pinnlib.plans.autodiff import Autodiff
 from pinnlib.plans.cubics import Cubics
 from pinnlib.plans.features import Features
 from pinnlib.plans.streams import Streams
+from pinnlib.plans.tiles import Tiled
 from pinnlib.problem import Problem, require_problem
 
 
@@ -70,4 +72,9 @@ def choose_plan(net: Network, problem: Problem) -> Plan:
         f"A network of {neurons:,} neurons on {n:,} points",
         "Use fewer points or neurons.",
     )
+    long = len(net.widths) > 1 and min(net.widths[:2]) >= 256 and n >= 512
+    if kind is Streams and net.activation == "relu3" and long and dim <= 3:
+        tiled = build(Tiled, problem, net.dtype)
+        if tiled.pays(net):
+            return tiled
     return build(kind, problem, net.dtype)

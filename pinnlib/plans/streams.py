@@ -29,6 +29,15 @@ def is_wide(net: Network) -> bool:
     return isinstance(net, MLP) and max(net.widths) > 32
 
 
+def hidden_layers(net: MLP) -> list[jax.Array]:
+    """Each layer's weights above its bias.
+
+    The inputs' last row carries the bias through the product, which spares the gradient a slow
+    reduction.
+    """
+    return [jnp.vstack(pair) for pair in zip(net.weights[:-1], net.biases[:-1], strict=True)]
+
+
 @jax.custom_jvp
 def _thin_product(x: jax.Array, w: jax.Array) -> jax.Array:
     """`x.T @ w` as a sum of outer products, which XLA fuses with the activation that follows."""
@@ -62,6 +71,9 @@ class _Part(NamedTuple):
         directions = [np.pad(d, ((0, 1), (0, 0))) for d in (b.T, *v.T[:rank])]
         return cls([x, *directions], c if c.any() else None, list(mu.T[:rank]))
 
+    def take(self, points: Any) -> "_Part":
+        return jax.tree.map(lambda array: array[..., points], self)
+
     def activate(self, activation: str, neuron_axis: int, streams: list[Any]) -> list[Any]:
         z = streams[0]
         if len(streams) == 1:
@@ -86,20 +98,30 @@ class Streams(NamedTuple):
 
     @classmethod
     def build(cls, problem: Problem, dtype: str) -> "Streams":
-        parts = [_Part.build(c) for c in problem.conditions]
-        return cls(np.hstack([x for part in parts for x in part.inputs]), parts, problem.target)
+        return cls.join([_Part.build(c) for c in problem.conditions], problem.target)
+
+    @classmethod
+    def join(cls, parts: list[_Part], target: Any) -> "Streams":
+        return cls(np.hstack([x for part in parts for x in part.inputs]), parts, target)
+
+    def take(self, rows: Any) -> "Streams":
+        """The rows where a mask is true."""
+        masks = np.split(rows, np.cumsum([part.inputs[0].shape[1] for part in self.parts[:-1]]))
+        parts = [part.take(m) for part, m in zip(self.parts, masks, strict=True) if m.any()]
+        return self.join(parts, self.target[rows])
 
     def residuals(self, net: MLP) -> jax.Array:
+        return self.through(net, hidden_layers(net), self.inputs[-1:])
+
+    def through(self, net: MLP, layers: list[jax.Array], carrier: Any) -> jax.Array:
+        """The residuals with these hidden layers. The rows of `carrier` join the first's output."""
         ends = list(accumulate(x.shape[1] for part in self.parts for x in part.inputs))
         # Recomputing an activation is cheaper than storing its pieces.
         step = jax.checkpoint(_Part.activate, prevent_cse=False, static_argnums=(1, 2))
         wide = is_wide(net)
         point_axis, neuron_axis = (0, 1) if wide else (1, 0)
-        # The inputs' last row carries each bias through the product, which spares the gradient
-        # a slow reduction.
-        joined, carrier = (jnp.moveaxis(x, 1, point_axis) for x in (self.inputs, self.inputs[-1:]))
-        for w, bias in zip(net.weights[:-1], net.biases[:-1], strict=True):
-            layer = jnp.vstack([w, bias])
+        joined = jnp.moveaxis(self.inputs, 1, point_axis)
+        for layer in layers:
             if not wide:
                 z = layer.T @ joined
             else:
@@ -110,7 +132,8 @@ class Streams(NamedTuple):
                 for part in self.parts
             ]
             joined = jnp.concatenate([s for group in streams for s in group], point_axis)
-            joined = jnp.concatenate([joined, carrier], neuron_axis)
+            joined = jnp.concatenate([joined, jnp.moveaxis(carrier, 1, point_axis)], neuron_axis)
+            carrier = self.inputs[-1:]
         w, bias = net.weights[-1][:, 0], net.biases[-1][0]
         rows = [
             part.output(bias, [jnp.tensordot(s, w, (neuron_axis, 0)) for s in group])
