@@ -9,11 +9,12 @@ import numpy as np
 
 import pinnlib as pl
 from benchmarks.contenders import CONTENDERS, Trainer
-from benchmarks.harness import against, product_rate, race, save
+from benchmarks.harness import against, product_rate, save, turns
 
 # width: (target ratio, steps a timing). pinnlib takes more steps, to run about as long.
 CASES = {16: (5, 1000), 64: (5, 250), 256: (3.5, 60)}
 STREAMS = 3 * 300 + 300
+ROUNDS = 25  # Short steps on two threads vary much from round to round.
 
 
 @cache
@@ -40,7 +41,9 @@ def main() -> None:
         for name, (_, loss, _) in first.items():
             np.testing.assert_allclose(loss, first["pinnlib"][1], rtol=1e-3, err_msg=name)
         counts = {name: 5 * steps if name == "pinnlib" else steps for name in workers}
-        times = race({name: partial(step_time, name, width, k) for name, k in counts.items()})
+        timers = {name: partial(step_time, name, width, k) for name, k in counts.items()}
+        rounds = turns(timers, ROUNDS)
+        times = {name: float(np.median(values)) for name, values in rounds.items()}
         for name, took in times.items():
             details.append(
                 {
@@ -53,9 +56,11 @@ def main() -> None:
             )
         ours = times.pop("pinnlib")
         fastest = min(times, key=times.__getitem__)
+        low, high = np.percentile(np.divide(rounds[fastest], rounds["pinnlib"]), [25, 75])
         ratios.append(
             {"Width": str(width), "Fastest peer": fastest}
             | against(times[fastest] / ours, target)
+            | {"Middle half of rounds": f"{low:.1f}–{high:.1f}×"}
             | {"Share of product rate": f"{6 * STREAMS * width**2 / ours / rate:.0%}"}
         )
     for worker in workers.values():

@@ -23,14 +23,19 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def race(timers: Mapping[str, Timer], rounds: int = ROUNDS) -> dict[str, float]:
-    """The median of each timer. They take turns, so a slow spell of the machine hits all alike."""
+def turns(timers: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
+    """Each timer's readings. They take turns, so a slow spell of the machine hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in timers}
     for _ in range(rounds):
         for name, timer in timers.items():
             time.sleep(0.15)  # Let the last contender's threads stop spinning.
             times[name].append(timer())
-    return {name: float(np.median(values)) for name, values in times.items()}
+    return times
+
+
+def race(timers: Mapping[str, Timer], rounds: int = ROUNDS) -> dict[str, float]:
+    """The median of each timer."""
+    return {name: float(np.median(values)) for name, values in turns(timers, rounds).items()}
 
 
 def product_rate(dtype: str) -> float:
