@@ -30,6 +30,19 @@ def cubic_monomials(size: int) -> list[tuple[int, ...]]:
     return list(combinations_with_replacement(range(size), 3))
 
 
+@jax.custom_jvp
+def _by_point(bins: jax.Array) -> jax.Array:
+    """For each point of a group, the sum of the bins in which it is active."""
+    return _IS_ACTIVE.astype(bins.dtype) @ bins
+
+
+@_by_point.defjvp
+def _by_point_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    # XLA is slow at a product over the rows of both factors. With one here, the gradient has none.
+    (bins,), (change,) = primals, tangents
+    return _by_point(bins), jnp.tensordot(_IS_ACTIVE.T.astype(bins.dtype), change, (0, 0))
+
+
 class Cubics(NamedTuple):
     y: Any  # (batches, groups, 8, dim + 1), padded with zeros
     coefficients: Any  # (n, monomials)
@@ -51,14 +64,14 @@ class Cubics(NamedTuple):
         return cls(padded, np.column_stack(columns), target)
 
     def _patterns(self, w: jax.Array) -> jax.Array:
-        """The byte of each neuron on each group of points, shape (batches, groups, m, 1)."""
-        columns = jax.lax.stop_gradient(w).T
+        """The byte of each neuron on each group of points, shape (batches, groups, m)."""
+        columns, y = jax.lax.stop_gradient(w).T, self.y.reshape(-1, *self.y.shape[2:])
 
         def bit(point: int) -> jax.Array:
-            z = sum(self.y[:, :, point, i, None] * column for i, column in enumerate(columns))
-            return jnp.where(z > 0, np.int32(2**point), np.int32(0))
+            z = sum(y[:, point, i, None] * column for i, column in enumerate(columns))
+            return jnp.where(z > 0, np.uint8(2**point), np.uint8(0))
 
-        return jnp.asarray(sum(map(bit, range(_GROUP))))[..., None]
+        return jnp.asarray(sum(map(bit, range(_GROUP)))).reshape(*self.y.shape[:2], -1)
 
     def _output(self, w: jax.Array, a: jax.Array) -> jax.Array:
         n, count = self.coefficients.shape
@@ -74,9 +87,9 @@ class Cubics(NamedTuple):
             empty = jnp.zeros((2**_GROUP, monomials.shape[1]), w.dtype)
             bins = [
                 jax.lax.scatter_add(empty, group, monomials, _BY_ROW, mode="promise_in_bounds")
-                for group in batch
+                for group in batch[..., None]
             ]
-            by_point = _IS_ACTIVE.astype(w.dtype) @ jnp.concatenate(bins, axis=1)
+            by_point = _by_point(jnp.concatenate(bins, axis=1))
             return by_point.reshape(_GROUP, len(batch), -1).swapaxes(0, 1)
 
         active = jax.lax.map(jax.checkpoint(sums, prevent_cse=False), patterns)
