@@ -10,6 +10,7 @@ import time
 from base64 import b64decode
 from contextlib import suppress
 from functools import partial
+from multiprocessing.pool import Pool
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,26 @@ def execute(folder: Path, source: Path) -> tuple[str, int]:
     return source.stem, round(time.perf_counter() - start)
 
 
+def _take_cores(shares: Any) -> None:
+    if not shares.empty():
+        os.sched_setaffinity(0, shares.get())
+
+
+def workers(count: int) -> Pool:
+    """Processes with cores of their own, where the system can grant that.
+
+    XLA starts a thread for each core it may use, and on shared cores these wait for each other.
+    """
+    context = multiprocessing.get_context("spawn")
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    if len(cores) < count:
+        return context.Pool(count)
+    shares = context.SimpleQueue()
+    for index in range(count):
+        shares.put(cores[index::count])
+    return context.Pool(count, _take_cores, (shares,))
+
+
 def execute_all(folder: Path, sources: list[Path]) -> None:
     """Chapters spend much of their time on one core, so two run at once, the longest first."""
     os.environ.setdefault("PINNLIB_STRICT", "1")
@@ -64,7 +85,7 @@ def execute_all(folder: Path, sources: list[Path]) -> None:
     times, expected = run_times(folder), run_times(STORED)
     sources = sorted(sources, key=lambda source: -expected.get(source.stem, 0))
     with (
-        multiprocessing.get_context("spawn").Pool(2) as pool,
+        workers(min(2, len(sources))) as pool,
         tqdm(total=len(sources), bar_format="{n}/{total} chapters |{bar:20}| {elapsed}") as bar,
     ):
         results = pool.imap_unordered(partial(execute, folder), sources)
