@@ -1,5 +1,6 @@
 """The helpers that chapters use, the stored chapters, and the machinery that checks them."""
 
+import multiprocessing
 import os
 import re
 import subprocess
@@ -16,6 +17,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 import pinnlib as pl
 from pinnlib import book
 from pinnlib.book.statements import STATEMENTS
+from tools.execute import workers
 from tools.notebooks import STORED, facts, read
 
 CHAPTERS = sorted(STORED.glob("*.ipynb"))
@@ -142,6 +144,18 @@ def test_a_failed_check_fails_the_build_and_writes_nothing(tmp_path):
     result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert result.returncode != 0 and "One wins." in result.stderr
     assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="This system cannot pin cores.")
+def test_chapters_that_run_at_once_share_no_core():
+    cores = os.sched_getaffinity(0)
+    with multiprocessing.get_context("spawn").Manager() as manager, workers(2) as pool:
+        both_started = manager.Barrier(2, timeout=120)
+        for waiting in [pool.apply_async(both_started.wait) for _ in range(2)]:
+            waiting.get()
+        first, second = (os.sched_getaffinity(process.pid) for process in pool._pool)
+    assert first | second == cores == os.sched_getaffinity(0)
+    assert len(cores) == 1 or not first & second
 
 
 def test_the_readme_example(capsys):
