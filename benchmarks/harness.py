@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -39,9 +40,15 @@ def race(timers: Mapping[str, Timer], rounds: int = ROUNDS) -> dict[str, float]:
 
 
 def product_rate(dtype: str) -> float:
-    """The machine's best floating-point operations a second in a large matrix product."""
+    """The best floating-point operations a second in a large matrix product.
+
+    NumPy and XLA bring different kernels, so both are tried.
+    """
     a, b = np.random.default_rng(0).normal(size=(2, 2048, 2048)).astype(dtype)
-    return 2 * 2048**3 / min(seconds(lambda: a @ b) for _ in range(ROUNDS))
+    with jax.enable_x64(True):
+        x, y = jax.device_put((a, b))
+        timers = {"numpy": lambda: seconds(lambda: a @ b), "xla": lambda: seconds(lambda: x @ y)}
+        return 2 * 2048**3 / min(min(times) for times in turns(timers, ROUNDS).values())
 
 
 def against(ratio: float, target: float) -> dict[str, str]:
@@ -52,15 +59,19 @@ def met(success: bool) -> str:
     return "met" if success else "missed"
 
 
+def processor() -> str:
+    """With the family and model, since a virtual machine gives many generations one name."""
+    with suppress(OSError, KeyError):
+        info = dict(re.findall(r"(.+?)\t+: (.+)", Path("/proc/cpuinfo").read_text()))
+        return f"{info['model name']} (family {info['cpu family']}, model {info['model']})"
+    return platform.processor() or platform.machine()
+
+
 def save(name: str, tables: dict[str, list[dict[str, str]]], peers: tuple[str, ...] = ()) -> None:
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError, StopIteration):
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        processor = next(x for x in lines if x.startswith("model name")).partition(": ")[2]
     packages = ("jax", "numpy", "scipy", "optax", *peers)
     result = {
         "command": f"make bench BENCH={name}",
-        "hardware": f"{os.cpu_count()} cores of {processor}, JAX on {jax.default_backend()}",
+        "hardware": f"{os.cpu_count()} cores of {processor()}, JAX on {jax.default_backend()}",
         "versions": {"Python": platform.python_version(), **{p: version(p) for p in packages}},
         "tables": tables,
     }
