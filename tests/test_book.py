@@ -1,5 +1,7 @@
 """The helpers that chapters use, the stored chapters, and the machinery that checks them."""
 
+import json
+import math
 import multiprocessing
 import os
 import re
@@ -18,7 +20,7 @@ import pinnlib as pl
 from pinnlib import book
 from pinnlib.book.statements import STATEMENTS
 from tools.execute import workers
-from tools.notebooks import STORED, facts, read
+from tools.notebooks import STORED, facts, read, run_times
 
 CHAPTERS = sorted(STORED.glob("*.ipynb"))
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
@@ -156,6 +158,24 @@ def test_chapters_that_run_at_once_share_no_core():
         first, second = (os.sched_getaffinity(process.pid) for process in pool._pool)
     assert first | second == cores == os.sched_getaffinity(0)
     assert len(cores) == 1 or not first & second
+
+
+def test_the_readme_repeats_the_stored_measurements():
+    adam, scale = (
+        json.loads((ROOT / "benchmarks" / "results" / name).read_text("utf-8"))["tables"]
+        for name in ("adam.json", "scale.json")
+    )
+    ratios = [float(row["Ratio"].rstrip("×")) for row in adam["ratios"]]
+    wide = [row for row in scale["growth"] if row["Size"] == "m = 1,000,000"]
+    peak = max(float(row["Peak memory (GB)"].split()[0]) for row in wide)
+    minutes = sum(run_times(STORED).values()) / 2 / 60  # Two chapters run at once.
+    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    for phrase in (
+        f"about {minutes:.0f} minutes",
+        f"{min(ratios)} to {max(ratios)} times as fast",
+        f"under {math.floor(peak) + 1} GB",
+    ):
+        assert phrase in readme, f"The measurements have changed: README.md should say {phrase!r}."
 
 
 def test_the_readme_example(capsys):
